@@ -85,15 +85,17 @@ def advice(reading: Reading, found: Descents, best: int, balanced: bool) -> str:
     start, end = reading.steps[0], reading.steps[-1]
     late = start + LAST_PART * (end - start)
     if min(reading.steps[best], found.minima[-1]) > late:
-        return "Next: the best came at the end of the run, so train for two or three times as long."
+        return (
+            "Next: the best came at the end of the run, so train for two or three times as long, "
+            "or try a stepsize 3 times larger."
+        )
     text = (
         f"Next: keep the weights from {_when(reading, reading.steps[best])}. To lower that error, "
-        "try the simplest thing first: one stepsize for every layer, a few times smaller."
+        "try the simplest thing first: one stepsize for every layer, 3 times smaller and 3 times "
+        "larger. The best single stepsize is often as good as one for each layer."
     )
     if not balanced:
-        text += (
-            " With SGD, also try balance_stepsizes (--balance); keep whichever validates better."
-        )
+        text += " With SGD, balance_stepsizes (--balance) usually comes close to it in one run."
     return text
 
 
