@@ -91,11 +91,13 @@ def advice(reading: Reading, found: Descents, best: int, balanced: bool) -> str:
         )
     text = (
         f"Next: keep the weights from {_when(reading, reading.steps[best])}. To lower that error, "
-        "try the simplest thing first: one stepsize for every layer, 3 times smaller and 3 times "
-        "larger. The best single stepsize is often as good as one for each layer."
+        "try the simplest thing first: one stepsize for every layer, 3 times smaller. That is "
+        "often as good as a stepsize for each layer. If it learns too slowly, try 3 times larger."
     )
     if not balanced:
-        text += " With SGD, balance_stepsizes (--balance) usually comes close to it in one run."
+        text += (
+            " With SGD, also try balance_stepsizes (--balance); keep whichever validates better."
+        )
     return text
 
 
