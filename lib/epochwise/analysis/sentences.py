@@ -91,8 +91,8 @@ def advice(reading: Reading, found: Descents, best: int, balanced: bool) -> str:
         )
     text = (
         f"Next: keep the weights from {_when(reading, reading.steps[best])}. To lower that error, "
-        "try the simplest thing first: one stepsize for every layer, 3 times smaller. That is "
-        "often as good as a stepsize for each layer. If it learns too slowly, try 3 times larger."
+        "try the simplest thing first: one stepsize for every layer, 3 times smaller and 3 times "
+        "larger than your lr. The best single stepsize is often as good as one for each layer."
     )
     if not balanced:
         text += (
